@@ -5,7 +5,7 @@ import { pause } from '../lib/abort.ts';
 import { ChunkStore } from '../store/pack/chunk-store.ts';
 import { openStore } from '../store/stores/open-store.ts';
 import type { ChunkAccess, PackRequest, VolumeOrigin } from '../store/volumes/access.ts';
-import { fillIn, scrub } from './background.ts';
+import { Filler, scrub } from './background.ts';
 import { serveFile } from './fuse.ts';
 import { mountPath } from './paths.ts';
 import type { Snapshot } from './snapshot.ts';
@@ -40,6 +40,7 @@ export class VolumeService {
   readonly #volumes = new Map<string, Volume>();
   readonly #snapshots = new Map<string, Snapshot>();
   readonly #mounts: Promise<void>[] = [];
+  readonly #filler = new Filler();
   #origin: VolumeOrigin = {};
   #chunkStore?: ChunkStore;
   #snapshotId = '';
@@ -76,7 +77,7 @@ export class VolumeService {
     };
     writeFileSync(mountPath(name), '');
     this.#mounts.push(serveFile(mountPath(name), file, onError));
-    void fillIn(volume, onError);
+    void this.#filler.fill(volume, onError);
     void scrub(volume);
     return opened;
   }
@@ -94,6 +95,8 @@ export class VolumeService {
   }
 
   trimAtFreeze(name: string, isOn: boolean): void {
+    // Every capture starts with this.
+    this.#filler.postpone();
     this.#volume(name).trimsAtFreeze = isOn;
   }
 

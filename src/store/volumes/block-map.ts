@@ -73,6 +73,16 @@ export class BlockMap {
     return this.#chunks.filter((chunk) => chunk !== undefined);
   }
 
+  /** Every block that is in a chunk, and some that once were. It takes time by the data, not by the volume's size. */
+  *storedBlocks(): Generator<number> {
+    for (const { runs } of this.layers) {
+      for (let at = 0; at < runs.length; at += 4) {
+        const [first = 0, count = 0, chunk] = runs.subarray(at, at + 4);
+        for (let block = first; chunk !== NO_CHUNK && block < first + count; block++) yield block;
+      }
+    }
+  }
+
   /** Takes in what a save has changed. `layers` is what `after` gave for it. */
   apply(changes: Layer, layers: Layer[]): void {
     const firstId = this.#chunks.length;

@@ -27,7 +27,12 @@ export function* stretchesOf<Kind>(blocks: Iterable<number>, kindOf: (block: num
   if (open) yield open;
 }
 
-export const range = (first: number, count: number) => Array.from({ length: count }, (_, at) => first + at);
+/** Each of a guest's reads comes through here, and `Array.from` is many times slower. */
+export function range(first: number, count: number): number[] {
+  const numbers = [];
+  for (let at = 0; at < count; at++) numbers.push(first + at);
+  return numbers;
+}
 
 /** Block numbers, as a bitmap that takes memory and time only where it has members. */
 export class BlockSet {

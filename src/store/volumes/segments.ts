@@ -5,7 +5,7 @@ import { sealBytes, unsealBytes } from '../pack/objects.ts';
 import { xorInto } from '../pack/xor.ts';
 import { compress } from '../pack/zstd.ts';
 import { openSealed } from '../unseal.ts';
-import { BLOCK_BYTES, blocksOf, CHUNK_BLOCKS } from './blocks.ts';
+import { BLOCK_BYTES, blocksOf, CHUNK_BLOCKS, range } from './blocks.ts';
 
 const SEGMENT_CHUNKS = 16;
 /** Above what a chunk can come to, listing and seal included, even if it does not compress. */
@@ -141,8 +141,6 @@ export async function readChunk(
       return rebuilt;
     });
   const count = plain.length / (BLOCK_BYTES + 4);
-  const blocks = Array.from({ length: count }, (_, slot) =>
-    plain.readUInt32LE(count * BLOCK_BYTES + slot * 4),
-  );
+  const blocks = range(0, count).map((slot) => plain.readUInt32LE(count * BLOCK_BYTES + slot * 4));
   return { blocks, data: plain };
 }
