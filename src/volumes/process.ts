@@ -3,18 +3,21 @@ import { once } from 'node:events';
 import { writeFile } from 'node:fs/promises';
 import type { Socket } from 'node:net';
 import { join } from 'node:path';
+import { timeScale } from '../config/time-scale.ts';
 import { CodedError } from '../contract/errors.ts';
 import { entryOf } from '../lib/entry.ts';
 import { PID_FILE } from './paths.ts';
 
 /** Long enough for the start that took the last spare to be over. */
-const SPARE_DELAY_MS = 3000;
+const SPARE_DELAY_MS = 3000 * timeScale;
 /** The rest of the worker's environment holds secrets. */
-const INHERITED = /^(PATH|TMPDIR|NODE_COMPILE_CACHE|NODE_EXTRA_CA_CERTS|SSL_CERT_(FILE|DIR))$/;
+const INHERITED =
+  /^(PATH|TMPDIR|NODE_COMPILE_CACHE|NODE_EXTRA_CA_CERTS|SSL_CERT_(FILE|DIR)|SANDBOX_TIME_SCALE)$/;
 
 type Child = ChildProcessByStdio<Socket, Socket, null>;
 
 let spare: Child | undefined;
+let replacing: NodeJS.Timeout | undefined;
 
 function spawnIdle(): Child {
   const { path, script } = entryOf('main', import.meta.url);
@@ -37,8 +40,15 @@ const isAlive = (child?: Child) =>
   child?.pid !== undefined && child.exitCode === null && child.signalCode === null;
 
 /** Keeps one process loaded, so that a wake does not wait for that. It ends with the worker unless it is used. */
-export function keepSpare(): void {
+function keepSpare(): void {
+  clearTimeout(replacing);
+  replacing = undefined;
   if (!isAlive(spare)) spare = spawnIdle();
+}
+
+/** For when a guest has ended, which is often to make room for another. */
+export function replaceSpareNow(): void {
+  if (replacing) keepSpare();
 }
 
 /** Resolves once a process takes calls in `dir`. */
@@ -46,7 +56,7 @@ export async function startProcess(dir: string): Promise<void> {
   keepSpare();
   const child = spare as Child;
   spare = undefined;
-  setTimeout(keepSpare, SPARE_DELAY_MS).unref();
+  replacing = setTimeout(keepSpare, SPARE_DELAY_MS).unref();
   try {
     await writeFile(join(dir, PID_FILE), String(child.pid));
     child.stdin.end(dir);

@@ -1,6 +1,18 @@
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
-import { link, mkdir, open, readdir, readFile, readlink, realpath, rm, truncate } from 'node:fs/promises';
+import {
+  link,
+  mkdir,
+  open,
+  readdir,
+  readFile,
+  readlink,
+  realpath,
+  rm,
+  stat,
+  truncate,
+  writeFile,
+} from 'node:fs/promises';
 import { request } from 'node:http';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
@@ -10,7 +22,7 @@ import { until } from '../lib/abort.ts';
 import { HeldVolumes } from './held-volumes.ts';
 import { bitmapPath } from './local-blocks.ts';
 import { mountPath, PID_FILE, PROCESS_TITLE, SOCKET } from './paths.ts';
-import { startProcess } from './process.ts';
+import { replaceSpareNow, startProcess } from './process.ts';
 import type { Attachment, VolumeService } from './service.ts';
 import { detachMount } from './system.ts';
 import { versionsPath } from './versions.ts';
@@ -86,6 +98,13 @@ export class Volumes {
     return { hasGrown };
   }
 
+  /** Sets how far the kernel reads ahead for whoever opens the volume next. A host may refuse, which only costs speed. */
+  async setReadahead(name: string, kibibytes: number): Promise<void> {
+    const { dev } = await stat(this.pathOf(name));
+    const minor = (dev & 0xff) | ((dev >>> 12) & 0xfff00);
+    await writeFile(`/sys/class/bdi/0:${minor}/read_ahead_kb`, String(kibibytes)).catch(() => {});
+  }
+
   /** `fault` says why a read has failed, or is waiting. */
   async status(name: string): Promise<{ needsSaving: boolean; fault?: Error }> {
     const { needsSaving, fault } = await this.#call('status', [name]);
@@ -147,6 +166,7 @@ export class Volumes {
       await unmount(join(this.dir, name));
     for (const name of names.filter((name) => name !== PID_FILE))
       await rm(join(this.dir, name), { force: true });
+    replaceSpareNow();
     if (!keep) return rm(this.dir, { recursive: true, force: true });
     const hasEnded = async () => !(await this.#pid());
     if (pid && !(await until(hasEnded, { ms: STOP_MS }))) await this.#kill();

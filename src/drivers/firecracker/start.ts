@@ -39,6 +39,9 @@ const DRIVES = [
   { drive_id: 'home', path_on_host: `/${HOME_FILE}`, is_read_only: false, cache_type: 'Writeback' },
 ];
 
+/** Firecracker reads a drive in small pieces, and each that the host has not read ahead is a trip through FUSE. */
+const HOME_READAHEAD_KIB = 1024;
+
 /** The jail must hold a `Kernel`'s files under their keys. */
 export async function configureKernel(
   api: Api,
@@ -169,6 +172,7 @@ async function openVolumes({ paths, volumes }: Jail, start: Start, origin: Volum
       ...(size ? { size, mount: false } : { mount: !template, from, origin }),
     }),
   );
+  await volumes.setReadahead(HOME_FILE, HOME_READAHEAD_KIB);
   const shared: Record<string, string> = size
     ? {}
     : { [MEMORY_FILE]: template ?? volumes.pathOf(MEMORY_FILE) };
