@@ -12,8 +12,8 @@ export const BALLOON = {
   free_page_reporting: true,
   stats_polling_interval_s: 3600,
 };
-/** What the guest keeps free meanwhile, beyond what its kernel needs to stay calm. */
-const SPARE_MIB = 8;
+/** What the guest keeps free meanwhile, beyond what its kernel needs to stay calm. It is stored with what it held. */
+const SPARE_MIB = 1;
 const PATIENCE_MS = 10_000 * timeScale;
 const statistics = z.object({ actual_mib: z.number() });
 

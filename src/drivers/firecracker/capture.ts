@@ -19,18 +19,21 @@ const machineConfig = z.object({ mem_size_mib: z.int().max(2 ** 20) });
 const outgoing = (name: string): string => `outgoing-${name}`;
 
 /**
- * Cached files would be stored a second time, as memory. Linux can only drop its whole cache, so that is
- * done once 16 MiB, in sectors, have passed to or from the home.
+ * Cached files and their inodes would be stored a second time, as memory. Linux can only drop its whole
+ * cache, so that is done once 16 MiB, in sectors, have passed to or from the home.
  */
 const DROP_CACHE = `read -r _ _ read _ _ _ written _ </sys/block/vdb/stat; mark=/run/homemachine/cache-dropped
   last=0; [ ! -s $mark ] || read -r last <$mark
-  [ $((read + written - last)) -lt 32768 ] || { dropped=1; echo 1 >/proc/sys/vm/drop_caches; echo $((read + written)) >$mark; }`;
+  [ $((read + written - last)) -lt 32768 ] || { dropped=1; echo 3 >/proc/sys/vm/drop_caches; echo $((read + written)) >$mark; }`;
 
-/** Freed pages keep what they held, and would be stored. They are given back once 64 MiB have been freed. */
-const FREED = `mark=/run/homemachine/squeezed; freed=$(awk '$1 == "pgfree" { print $2 }' /proc/vmstat)`;
-const PRINT_FREE_IF_DUE = `${FREED}; last=0; [ ! -s $mark ] || read -r last <$mark
-  [ -z "$dropped" ] && [ $((freed - last)) -lt 16384 ] || ${PRINT_FREE}`;
-const MARK_SQUEEZED = `${FREED}; echo $freed >$mark`;
+/**
+ * Freed pages keep what they held, and would be stored. They are given back once 64 MiB have been freed.
+ * The balloon frees its own pages too, so the mark counts those in advance.
+ */
+const PRINT_FREE_IF_DUE = `mark=/run/homemachine/squeezed; freed=$(awk '$1 == "pgfree" { print $2 }' /proc/vmstat)
+  last=0; [ ! -s $mark ] || read -r last <$mark
+  [ -z "$dropped" ] && [ $((freed - last)) -lt 16384 ] || {
+    free=$(${PRINT_FREE}); echo $((freed + free * 256)) >$mark; echo $free; }`;
 
 export async function trimHome({ paths, volumes }: Jail, run: RunInGuest): Promise<void> {
   if (!volumes.exist) return;
@@ -38,9 +41,7 @@ export async function trimHome({ paths, volumes }: Jail, run: RunInGuest): Promi
   await volumes.trim(HOME_FILE, async () => {
     free = await run(`${freezeAndThaw('/home')} || exit\n${DROP_CACHE}\n${PRINT_FREE_IF_DUE}`, 'root');
   });
-  if (!free) return;
-  await squeeze(new Api(paths.socket), free);
-  await run(MARK_SQUEEZED, 'root');
+  if (free) await squeeze(new Api(paths.socket), free);
 }
 
 export async function reclaim({ paths }: Jail, run: RunInGuest): Promise<void> {
