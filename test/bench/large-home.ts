@@ -1,27 +1,18 @@
 // A full home against an empty one. BENCH_HOME_MIB makes it smaller, for an emulated host.
-import { execFileSync } from 'node:child_process';
-import {
-  closeSync,
-  mkdtempSync,
-  openSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  statSync,
-  utimesSync,
-} from 'node:fs';
+import { mkdtempSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import koffi from 'koffi';
 import { timeScale } from '../../src/config/time-scale.ts';
 import { startStack } from '../rig/stack.ts';
 import { filesBelow } from '../rig/store.ts';
-import { interleave, MiB, percentile, ratioOf, time } from './measure.ts';
+import { diskBytes, forgetCached, isCached, untilQuiet } from './host-load.ts';
+import { interleave, MiB, median, percentile, ratioOf, time } from './measure.ts';
+import { usePlainDrive } from './plain-drive.ts';
 
 const HOME_MIB = Number(process.env.BENCH_HOME_MIB ?? 5120);
 const FILES = Math.round((HOME_MIB / 5120) * 500) * 100;
 const FILE_BYTES = Math.floor((HOME_MIB * MiB) / FILES);
-const ROUNDS = timeScale > 1 ? 3 : 5;
+const [ROUNDS, READS] = timeScale > 1 ? [3, 1] : [5, 3];
 
 /** Random bytes, which nothing can shrink, a hundred files to a folder. */
 const fill = (
@@ -30,7 +21,7 @@ const fill = (
 ) => `mkdir ${dir} && cd ${dir} && for folder in $(seq ${files / 100}); do mkdir $folder
   head -c ${100 * FILE_BYTES} /dev/urandom | split --bytes=${FILE_BYTES} - $folder/; done`;
 const CHANGE = 'head -c 1M /dev/urandom >~/changed';
-const READ_ALL = 'find . -type f -exec cat {} + >/dev/null';
+const READ_ALL = 'find data -type f -exec cat {} + >/dev/null';
 /** Compiles and links some small C files. */
 const BUILD = `rm -rf build && mkdir build && cd build && for unit in $(seq ${timeScale > 1 ? 2 : 30}); do
   printf '#include <stdio.h>\\nint f%s(void) { return puts(""); }\\n' $unit >$unit.c; done
@@ -42,31 +33,60 @@ while time.time() < end:
     start = time.time(); os.write(file, os.urandom(4096)); longest = max(longest, time.time() - start); time.sleep(0.01)
 print(round(longest * 1e6))'`;
 
-/** What the host's disks have read and written, whichever process asked. */
-function diskBytes() {
-  execFileSync('sync');
-  const disks = readdirSync('/sys/block').filter((name) => !name.startsWith('loop'));
-  const counts = disks.map((name) => readFileSync(`/sys/block/${name}/stat`, 'utf8').trim().split(/\s+/));
-  return counts.reduce((sum, fields) => sum + (Number(fields[2]) + Number(fields[6])) * 512, 0);
+/** A format 1 home on gVisor was what /tmp is. That is memory, so it gets a few folders, which are read over and over. */
+async function homeInMemory(sh) {
+  await sh('full', 'mkdir /tmp/data && cp -r data/{1..5} /tmp/data');
+  return {
+    name: '/tmp',
+    run: (command) => sh('full', `cd /tmp; ${command}`),
+    read: `for _ in {1..10}; do ${READ_ALL}; done`,
+    files: 5000,
+    remove: () => sh('full', 'rm -r /tmp/data /tmp/build'),
+  };
 }
 
-const advise = koffi.load(null).func('int posix_fadvise(int fd, int64_t offset, int64_t length, int advice)');
-const DONT_NEED = 4;
+async function plainHome(stack, sh) {
+  await stack.create('plain', { profile: 'shell', idleSeconds: 86_400 });
+  await usePlainDrive(stack, 'plain');
+  const run = (command) => sh('plain', command);
+  await run(`${fill('data', FILES)}; sync`);
+  return { name: 'a plain file', run, read: READ_ALL, files: FILES, remove: () => stack.destroy('plain') };
+}
 
-function forgetCached(path) {
-  const fd = openSync(path, 'r');
-  advise(fd, 0, 0, DONT_NEED);
-  closeSync(fd);
+/** `baseline` stands for a home of snapshot format 1. */
+async function compareSpeeds(report, sh, baseline) {
+  const home = { run: (command) => sh('full', command), read: READ_ALL, files: FILES };
+  const readRate = async ({ run, read, files }) =>
+    (((files * FILE_BYTES) / MiB) * 1000) / (await time(() => run(read)));
+  const fetching = await readRate(home);
+  await readRate(baseline);
+  const reads = await interleave(READS, { home: () => readRate(home), plain: () => readRate(baseline) });
+  const [warm, plain] = [median(reads.home), median(reads.plain)];
+  report({
+    name: `the speed of reading the whole home, once warm, against ${baseline.name}`,
+    value: warm / plain,
+    unit: '×',
+    target: { atLeast: 0.8 },
+    detail: `${warm.toFixed(0)} MiB/s against ${plain.toFixed(0)} MiB/s, and ${fetching.toFixed(0)} MiB/s from the store`,
+  });
+  const builds = await interleave(ROUNDS, {
+    home: () => time(() => home.run(BUILD)),
+    plain: () => time(() => baseline.run(BUILD)),
+  });
+  report({
+    name: `the speed of a build in the home, against ${baseline.name}`,
+    ...ratioOf([baseline.name, builds.plain], ['home', builds.home]),
+    target: { atLeast: 0.8 },
+  });
+  await baseline.remove();
 }
 
 export default async function (report) {
-  // Access times tell which objects were fetched.
   const store = mkdtempSync(join(tmpdir(), 'hm-store-'));
   const shell = { ...JSON.parse(process.env.SANDBOX_PROFILES ?? '{}').shell, homeMiB: 2 * HOME_MIB };
   const settings = { SANDBOX_STORE: store, SANDBOX_SAVE_SECONDS: '10', SANDBOX_KEEP_GENERATIONS: '2' };
   const stack = await startStack({ ...settings, SANDBOX_PROFILES: JSON.stringify({ shell }) });
-  // On Firecracker, no drive can be expected to keep up with /tmp, which is memory.
-  const onGvisor = (target) => (stack.driver.name === 'gvisor' ? target : undefined);
+  const onFirecracker = stack.driver.name === 'firecracker';
   async function sh(user, command) {
     const task = { actions: [{ type: 'exec', command, timeoutSeconds: 3600 }], timeoutSeconds: 7200 };
     const [{ stdout, stderr, exitCode }] = (await stack.succeed('POST', user, '/tasks', task)).result.outputs;
@@ -79,14 +99,15 @@ export default async function (report) {
   /** One sleep after a small change, and the wake after it. A cold host has none of the store in memory. */
   async function cycle(user, isCold) {
     await sh(user, CHANGE);
+    await untilQuiet();
     const before = diskBytes();
     const sleep = await time(() => stack.sleep(user));
     const moved = (diskBytes() - before) / MiB;
     const objects = await objectsOf(user);
-    for (const path of objects) utimesSync(path, 0, statSync(path).mtime);
+    await untilQuiet();
     if (isCold) for (const path of objects) forgetCached(path);
     const wake = await time(() => sh(user, 'true'));
-    return { sleep, moved, wake, fetched: sizeOf(objects.filter((path) => statSync(path).atimeMs > 0)) };
+    return { sleep, moved, wake, fetched: sizeOf(objects.filter(isCached)) };
   }
   const compare = (name, { full, empty }, figure) =>
     report({
@@ -124,6 +145,7 @@ export default async function (report) {
     compare('a wake to the first command', warm, 'wake');
     compare('the same with a cold cache', cold, 'wake');
     surplus('read and written by the host in that sleep', cold, 'moved');
+    if (cold.empty.some(({ fetched }) => fetched === 0)) throw new Error('What was fetched cannot be seen');
     surplus('fetched before that command', cold, 'fetched');
     const stored = sizeOf(await objectsOf('full'));
     const detail = `${stored.toFixed(0)} MiB in ${(await objectsOf('full')).length} objects`;
@@ -140,37 +162,14 @@ export default async function (report) {
       name: 'the longest wait of a steady writer, over two saves',
       value: longest,
       unit: 'ms',
-      target: onGvisor({ atMost: 100 }),
+      target: onFirecracker ? undefined : { atMost: 100 },
     });
 
     if ((await sh('full', `cd data; cat 1/* ${FILES / 100}/* | cksum`)) !== sum)
       throw new Error('The home changed');
-    const first = await time(() => sh('full', `cd data; ${READ_ALL}`));
-    const again = await time(() => sh('full', `cd data; ${READ_ALL}`));
-    // /tmp is memory, and holds a few folders at most.
-    await sh('full', 'mkdir /tmp/some && cp -r data/{1..5} /tmp/some');
-    const inMemory = await time(() => sh('full', `cd /tmp/some; for _ in {1..10}; do ${READ_ALL}; done`));
-    await sh('full', 'rm -r /tmp/some');
-    const rate = (files, ms) => ((files * FILE_BYTES) / MiB / ms) * 1000;
-    const [fetching, warmRate, memoryRate] = [rate(FILES, first), rate(FILES, again), rate(5000, inMemory)];
-    report({
-      name: 'the speed of reading the whole home, once warm, against such files in /tmp',
-      value: warmRate / memoryRate,
-      unit: '×',
-      target: onGvisor({ atLeast: 0.8 }),
-      detail: `${warmRate.toFixed(0)} MiB/s against ${memoryRate.toFixed(0)} MiB/s, and ${fetching.toFixed(0)} MiB/s from the store`,
-    });
-    const builds = await interleave(ROUNDS, {
-      home: () => time(() => sh('full', BUILD)),
-      memory: () => time(() => sh('full', `cd /tmp; ${BUILD}`)),
-    });
-    report({
-      name: 'the speed of a build in the home against one in /tmp',
-      ...ratioOf(['/tmp', builds.memory], ['home', builds.home]),
-      target: onGvisor({ atLeast: 0.8 }),
-    });
+    await compareSpeeds(report, sh, onFirecracker ? await plainHome(stack, sh) : await homeInMemory(sh));
 
-    await sh('full', 'rm -rf data build steady /tmp/build');
+    await sh('full', 'rm -rf data build steady');
     for (const _ of [1, 2]) await stack.sleep('full').then(() => stack.wake('full'));
     const [left, empty] = [sizeOf(await objectsOf('full')), sizeOf(await objectsOf('empty'))];
     report({

@@ -1,14 +1,16 @@
 import { mkdtemp, readdir, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { clickOn, serveSite, signIn } from '../../src/cli/demo/site.ts';
+import { timeScale } from '../../src/config/time-scale.ts';
 import { HOME_FILE } from '../../src/drivers/driver.ts';
 import { Launcher } from '../../src/lifecycle/launcher.ts';
 import { startDriver } from '../rig/guest.ts';
 import { startStack } from '../rig/stack.ts';
+import { untilQuiet } from './host-load.ts';
 import { inside } from './inside.ts';
 import { interleave, MiB, median, ratioOf, spread, time } from './measure.ts';
 
-const ROUNDS = 5;
+const ROUNDS = timeScale > 1 ? 3 : 5;
 const screenshot = { type: 'screenshot', format: 'png', pointer: true };
 const { signal } = new AbortController();
 
@@ -48,6 +50,7 @@ async function directWays(stack, { driver, options }) {
     snapshots.restore(id, (await snapshots.generations(id))[0], dir, { only, onVolumes });
   async function toFirstScreenshot(start) {
     let guest;
+    await untilQuiet();
     const ms = await time(async () => {
       guest = await start();
       await guest.desktop.perform(screenshot);
@@ -78,11 +81,12 @@ export default async function (report) {
   const [stack, host] = await Promise.all([startStack(), startDriver()]);
   async function fork() {
     let id;
+    await untilQuiet();
     const ms = await time(async () => {
       ({ id } = await stack.submit('ada', { isolation: 'fork', hold: true }));
       await stack.step(id, screenshot);
     });
-    await stack.call('POST', `/jobs/${id}/finish`);
+    await stack.ended(await stack.call('POST', `/jobs/${id}/finish`));
     return ms;
   }
   try {
@@ -90,7 +94,7 @@ export default async function (report) {
     const times = await interleave(ROUNDS, {
       ...(await directWays(stack, host)),
       fork,
-      wake: () => time(() => stack.run('ada', screenshot)),
+      wake: () => untilQuiet().then(() => time(() => stack.run('ada', screenshot))),
       liveFork: fork,
       sleep: () => time(() => stack.sleep('ada')),
     });
