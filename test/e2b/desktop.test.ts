@@ -64,8 +64,11 @@ test('the stream shows the screen in a real browser, and takes its pointer', asy
   await saveScreenshot(page, 'e2b-stream');
   await page.mouse.move(321, 432);
   await expect.poll(() => desktop.getCursorPosition()).toEqual({ x: 321, y: 432 });
+  // As when it hangs on the SDK's SIGTERM, which it does on a busy host.
+  await desktop.commands.run('pkill -STOP x11vnc');
   await desktop.stream.stop();
   await page.getByText('The stream has ended.').waitFor();
+  await desktop.commands.run('pkill -KILL x11vnc; true');
 });
 
 test('once it is killed the machine has its own size again, and its browser what the page stored', async () => {
