@@ -144,6 +144,21 @@ describe('shell', () => {
     expect(await isRunning(guest, 'sleep 904')).toBe(false);
   });
 
+  test('a shell that is killed says so, and the next command gets a new one', async () => {
+    expect(await shell('echo bye; kill -KILL 0')).toMatchObject({
+      stdout: 'bye\n',
+      exitCode: 137,
+      exited: true,
+    });
+    expect(await shell('echo again')).toMatchObject({ stdout: 'again\n', exitCode: 0 });
+  });
+
+  test('a command that ends while the guest is stalled still gets its answer', async () => {
+    const stall = `reader=$(pgrep -of 'foreground shel[l]'); sleep 0.2; kill -STOP $reader
+      (sleep 1.5; kill -CONT $reader) & disown; (exit 3)`;
+    expect(await shell(stall, { timeoutSeconds: 30 })).toMatchObject({ stderr: '', exitCode: 3 });
+  });
+
   test('a timeout ends the command, and the folder and exports carry over', async () => {
     await shell('cd /usr; export word=exported');
     expect(await codeOf(shell('sleep 905; touch ~/late', { timeoutSeconds: 1 }))).toBe('timeout');
