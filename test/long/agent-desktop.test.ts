@@ -144,8 +144,9 @@ test('an agent signs in with the help of a person, and its key is nowhere in the
   const { dir, discard } = await captureWhole(stack.driver, (await stack.machine('ada')).id, {
     keepRunning: true,
   });
+  // Without -z, a sparse home is one line of many gigabytes, which grep would hold in memory.
   const holds = async (text) =>
-    (await execa('grep', ['-rqaF', text, dir], { reject: false, env: { LC_ALL: 'C' } })).exitCode;
+    (await execa('grep', ['-rqazF', text, dir], { reject: false, env: { LC_ALL: 'C' } })).exitCode;
   expect(await Promise.all([name, model.key].map(holds))).toEqual([0, 1]);
   await discard();
 });
