@@ -34,7 +34,6 @@ function bindCalls() {
     bind: checked('bind', 'int, void *, int'),
     setsockopt: checked('setsockopt', 'int, int, int, void *, int'),
     getsockopt: checked('getsockopt', 'int, int, int, void *, void *'),
-    home: openSync('/proc/self/ns/net', 'r'),
   };
 }
 
@@ -48,12 +47,14 @@ function linux() {
 
 /** A socket stays in the namespace where it was made, so this thread is there for one call alone. */
 function socketIn(namespace: number, type: number): number {
-  const { setns, socket, home } = linux();
-  setns(namespace, CLONE_NEWNET);
+  const { setns, socket } = linux();
+  const home = openSync('/proc/thread-self/ns/net', 'r');
   try {
+    setns(namespace, CLONE_NEWNET);
     return socket(AF_INET, type | SOCK_CLOEXEC, 0);
   } finally {
     setns(home, CLONE_NEWNET);
+    closeSync(home);
   }
 }
 
