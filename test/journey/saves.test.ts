@@ -1,6 +1,6 @@
 // What saving the home alone promises, on whichever driver runs. Each test builds on the one before.
 import { readdirSync, readFileSync, renameSync, statSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { timeScale } from '../../src/config/time-scale.ts';
 import { WAIT } from '../rig/api-client.ts';
@@ -22,8 +22,11 @@ const task = (command, more) => stack.job('POST', 'ada', '/tasks', { actions: [e
 const printed = (job) => job.result.outputs[0].stdout.trim();
 const savedAt = async () => Date.parse((await stack.machine('ada')).savedAt);
 const store = () => join(stack.dataDir, 'store');
-const storedBytes = () =>
-  filesBelow(join(store(), 'machines', id)).reduce((sum, path) => sum + statSync(path).size, 0);
+function storedBytes() {
+  const paths = filesBelow(join(store(), 'machines', id));
+  const sizeOf = (some) => some.reduce((sum, path) => sum + statSync(path).size, 0);
+  return { all: sizeOf(paths), home: sizeOf(paths.filter((path) => basename(path).includes('-home'))) };
+}
 
 /** As when the host goes with its disk: nothing of the guest is left. */
 async function loseGuest() {
@@ -122,7 +125,10 @@ describe('saves', { timeout: 120_000 * timeScale }, () => {
     const full = storedBytes();
     await stack.call('POST', `/jobs/${fork.id}/finish?${WAIT}`);
     await deleteAndSleepTwice();
-    expect(full - storedBytes()).toBeGreaterThan(24 * MIB);
+    const left = storedBytes();
+    expect(full.home - left.home).toBeGreaterThan(24 * MIB);
+    // What memory takes moves by a few MiB from one sleep to the next.
+    expect(full.all - left.all).toBeGreaterThan(20 * MIB);
     expect((await stack.command(['verify'])).output).toContain('0 problems');
   });
 });
