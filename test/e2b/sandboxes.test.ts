@@ -44,6 +44,16 @@ describe('commands', () => {
     expect([await endless.kill(), await shared.commands.kill(endless.pid)]).toEqual([true, false]);
   });
 
+  test('are gone once they are killed, even while a child holds their output open', async () => {
+    await shared.commands.run('mkfifo forked');
+    const parent = await shared.commands.run('sleep 1000 & echo $! >forked; wait', background);
+    const child = await said(shared, 'cat forked');
+    expect([await parent.kill(), await parent.kill()]).toEqual([true, false]);
+    expect(await shared.commands.list()).toEqual([]);
+    await shared.commands.run(`kill ${child}`);
+    await expect(parent.wait()).rejects.toThrow(CommandExitError);
+  });
+
   test('are ended when their time is up', async () => {
     await expect(shared.commands.run('sleep 1000', { timeoutMs: 1500 })).rejects.toThrow(TimeoutError);
     await expect.poll(() => shared.commands.list()).toEqual([]);

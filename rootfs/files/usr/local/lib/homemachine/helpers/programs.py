@@ -59,6 +59,7 @@ class Program:
         self.feed = feeds.Feed()
         self.writing = threading.Lock()
         self.terminal = self.input = None
+        self.is_killed = False
         self.files = contextlib.ExitStack()
         self.command, self.size, self.has_input, self.options = command, size, has_input, options
 
@@ -145,22 +146,26 @@ def start(command, env=None, sharedEnv=None, cwd=None, user=None, size=None, std
     return {"pid": program.process.pid, **following}
 
 
+def living():
+    """A killed program stays in `running` until its pipes close, and its children may hold them open."""
+    return [(pid, program) for pid, program in list(running.items()) if not program.is_killed]
+
+
 def find(pid=None, tag=None):
-    for found, program in list(running.items()):
+    for found, program in living():
         if found == pid or (tag and program.facts["tag"] == tag):
             return program
     raise Refusal("not_found", f"There is no program {pid or tag}")
 
 
 def listing():
-    return {"programs": [{"pid": pid, **program.facts} for pid, program in list(running.items())]}
+    return {"programs": [{"pid": pid, **program.facts} for pid, program in living()]}
 
 
 def attach(offset=None, **which):
     """Without an offset it follows what is yet to come, so the program must be running."""
-    pid = which.get("pid")
-    past = [] if offset is None or pid in running else [old for old in list(ended) if old.process.pid == pid]
-    program = past[-1] if past else find(**which)
+    readable = [] if offset is None else [*running.values(), *reversed(ended)]
+    program = next((one for one in readable if one.process.pid == which.get("pid")), None) or find(**which)
     return {"pid": program.process.pid, **program.feed.follow(offset)}
 
 
@@ -197,11 +202,12 @@ def resize(size, **which):
 
 
 def send_signal(name, **which):
-    process = find(**which).process
-    process.send_signal(signal.Signals[name])
+    program = find(**which)
+    program.process.send_signal(signal.Signals[name])
     if name == "SIGKILL":
+        program.is_killed = True
         with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(1)
+            program.process.wait(1)
     return {}
 
 
