@@ -84,7 +84,7 @@ describe.concurrent('history', () => {
     expect,
   }) => {
     const stdout = 'x'.repeat(MIB / 2);
-    await stack.run('cy', script({ print: { stdout } }));
+    const scripted = await task('cy', { actions: [script({ print: { stdout } })] });
     const job = await stack.submit('cy', { hold: true });
     const printedIn = async () =>
       (await eventsOf(stack, job.id)).reduce((sum, { data }) => sum + (data.text?.length ?? 0), 0);
@@ -106,7 +106,7 @@ describe.concurrent('history', () => {
 
     const { id } = await stack.machine('cy');
     await stack.destroy('cy');
-    await leftRedis(redis, job);
+    await leftRedis(redis, scripted, job);
     expect([await bytesOf('cy'), stored('machines').filter((file) => file.includes(id))]).toEqual([0, []]);
     expect(await stack.read(job.id)).toMatchObject({ status: 'succeeded', outputsExpired: true });
   });
