@@ -304,11 +304,12 @@ test("no value is in the guest's memory or home, the data folder, Redis or the l
     reject: false,
   });
   const wanted = [KEY, placeholder, 'pass/word', SEED].flatMap((text) => ['-e', text]);
-  const { stdout } = await execa('grep', ['-ahoF', ...wanted, ...memory, ...files.split('\n')], {
+  // Without -z, grep would hold each run of zeros in memory as one line.
+  const { stdout } = await execa('grep', ['-zahoF', ...wanted, ...memory, ...files.split('\n')], {
     reject: false,
     env: { LC_ALL: 'C' },
   });
-  expect(new Set(stdout.split('\n'))).toEqual(new Set([placeholder]));
+  expect(new Set(stdout.match(/[^\0]+/g))).toEqual(new Set([placeholder]));
 
   const redis = new Redis(stack.redis.url);
   const elsewhere = [
