@@ -84,7 +84,9 @@ describe.concurrent('history', () => {
     expect,
   }) => {
     const stdout = 'x'.repeat(MIB / 2);
-    const scripted = await task('cy', { actions: [script({ print: { stdout } })] });
+    const scripted = await stack.succeed('POST', 'cy', '/tasks', {
+      actions: [script({ print: { stdout } })],
+    });
     const job = await stack.submit('cy', { hold: true });
     const printedIn = async () =>
       (await eventsOf(stack, job.id)).reduce((sum, { data }) => sum + (data.text?.length ?? 0), 0);
