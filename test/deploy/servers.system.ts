@@ -15,6 +15,7 @@ const SETTINGS = 'SANDBOX_EGRESS=none\nSANDBOX_GUEST_BROWSER=off\nSANDBOX_TIME_S
 const FILES = `find / -xdev \\( -path /var/log -o -path /tmp -o -path /var/tmp -o -path /var/lib/systemd \\
   -o -path /var/lib/private -o -path /srv/homemachine/work -o -path /var/cache/homemachine \\) -prune \\
   -o -printf '%p %s %m %T@\\n' | sort`;
+const ARCHIVED_JOBS = "find /srv/homemachine/store -regex '.*/jobs/../[0-9a-f]+' | wc -l";
 const PROCESSES = "systemctl show -p MainPID 'homemachine-*' nginx";
 
 let site, server, api, common, options, sleeper;
@@ -72,6 +73,8 @@ test('one command in a checkout takes it to production, and a second run changes
     `https://${DOMAIN}`,
     await server.sh("sed -n 's/^SANDBOX_API_KEY=//p' /etc/homemachine/host.env"),
   );
+  // The worker writes the trial task and its machine's destroy to the store some time after they end.
+  await expect.poll(() => server.sh(ARCHIVED_JOBS)).toBe('2');
   const before = await server.sh(`${FILES}; ${PROCESSES}`);
   expect(await server.sh(`${PROVISION} ${options}`)).toBe('Nothing to change.');
   expect(await server.sh('homemachine provision')).toBe('Nothing to change.');
