@@ -1,5 +1,9 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { text } from 'node:stream/consumers';
+import { setImmediate } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { execa } from 'execa';
 import { Webhook } from 'standardwebhooks';
 import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
@@ -50,6 +54,18 @@ async function serve(handle) {
     apiKey: 'key',
     retryDelaysMs: [0, 0],
   });
+}
+
+/** Ends once the finalizers of all that is garbage now have had their turn. */
+async function collectGarbage() {
+  setFlagsFromString('--expose-gc');
+  let finalized = 0;
+  const registry = new FinalizationRegistry(() => finalized++);
+  while (finalized < 3) {
+    registry.register({}, null);
+    await setImmediate();
+    runInNewContext('gc')();
+  }
 }
 
 afterEach(() => {
@@ -196,6 +212,21 @@ test('the key follows no redirect', async () => {
   });
   await expect(client.health()).rejects.toThrow('redirect');
   expect([...paths]).toEqual(['/health']);
+});
+
+test('a stream that is first read after a garbage collection is whole', async () => {
+  const sent = 'event: change\ndata: {"name":"a"}\n\n';
+  const client = await serve((_, response) => response.end(sent));
+  const machine = client.machine('ada');
+  const streams = [
+    (await machine.files.download('a')).stream,
+    await machine.export(),
+    await client.job('j').recording(),
+  ];
+  const changes = await machine.files.watch();
+  await collectGarbage();
+  expect(await Promise.all(streams.map(text))).toEqual([sent, sent, sent]);
+  expect((await changes.next()).value).toEqual({ name: 'a' });
 });
 
 test('events go on after the last whole one when their stream breaks', async () => {

@@ -192,8 +192,12 @@ export async function whenStarted<T>(request: () => Promise<T>): Promise<T> {
   }
 }
 
+/** Node ends an unread body, with no error, once its response is garbage. So each body keeps its response. */
+const responses = new WeakMap<ReadableStream, Response>();
+
 /** A response's body as a stream that the signal still ends. */
 export async function bodyOf(response: Response, signal?: AbortSignal): Promise<ReadableStream<Uint8Array>> {
   const body = response.body ?? new Blob([]).stream();
+  responses.set(body, response);
   return signal ? body.pipeThrough(new TransformStream(), { signal }) : body;
 }
