@@ -1,8 +1,11 @@
 import { randomBytes } from 'node:crypto';
+import { writeFile } from 'node:fs/promises';
 import { Duplex } from 'node:stream';
 import { afterAll, afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { profiles } from '../../src/config/profiles.ts';
+import { describeError } from '../../src/contract/errors.ts';
 import { pack } from '../../src/desktop/wire.ts';
+import { Encoder } from '../../src/view/recording/encoder.ts';
 import { openRecording, RecordingFull, startRecording } from '../../src/view/recording/index.ts';
 import { listPieces } from '../../src/view/recording/pieces.ts';
 import { Take } from '../../src/view/recording/take.ts';
@@ -120,8 +123,32 @@ test('an encoder that hangs holds up neither the task nor the end, and a dead on
   process.kill(encoders()[0], 'SIGSTOP');
   await guest.act({ type: 'type', text: 'b' });
   await recording.stop();
-  expect(await keyFrames()).toEqual([SMALL, SMALL]);
+  // The third is the last picture, from the encoder that took the place of the hung one.
+  expect(await keyFrames()).toEqual([SMALL, SMALL, SMALL]);
   await expect.poll(encoders).toEqual([]);
+});
+
+test('a short task has its video on a host that leaves no time for work of low priority', async () => {
+  const { dataDir } = host.options;
+  const starving = '#!/bin/sh\n[ "$2" = 0 ] || kill -STOP $$\nshift 2\nexec "$@"\n';
+  await writeFile(`${dataDir}/nice`, starving, { mode: 0o755 });
+  vi.stubEnv('PATH', `${dataDir}:${process.env.PATH}`);
+  const encode = vi.spyOn(Encoder.prototype, 'encode');
+  const recording = await record();
+  await expect.poll(() => encode).toHaveBeenCalled();
+  await recording.stop();
+  expect(errors).toEqual([]);
+  expect(await keyFrames()).toEqual([SMALL]);
+});
+
+test('a video that never got a picture says so', async () => {
+  const silent = new Duplex({ read() {}, write: (_chunk, _encoding, done) => done() });
+  vi.spyOn(guest.client, 'openPort').mockResolvedValue(silent);
+  await (await record()).stop();
+  expect(errors.map(describeError)).toEqual([
+    { code: 'timeout', message: 'The screen gave no picture before the task ended' },
+  ]);
+  expect(await openRecording(pieces)).toBeUndefined();
 });
 
 test('a host without the encoder reports that once, and has no video', async () => {

@@ -10,8 +10,7 @@ const FRAME_HEADER_BYTES = 12;
 const MAX_COMPLAINT_LENGTH = 500;
 
 const COMMAND = [
-  // The guests' work goes first.
-  'nice -n 19 vpxenc --quiet --disable-warning-prompt --codec=vp8 --ivf --threads=1',
+  'vpxenc --quiet --disable-warning-prompt --codec=vp8 --ivf --threads=1',
   // One frame out for each frame in, at once.
   '--rt --passes=1 --lag-in-frames=0 --drop-frame=0 --auto-alt-ref=0',
   // A narrow range of quality, at which small text can be read. The encoder knows nothing of the frames' times.
@@ -30,10 +29,10 @@ export class Encoder {
   #headerBytes = FILE_HEADER_BYTES + FRAME_HEADER_BYTES;
   #onFrame?: (data: Buffer) => void;
 
-  constructor({ width, height }: Size) {
+  /** `niceness` is how far it gives way to other processes, from 0 to 19. */
+  constructor({ width, height }: Size, niceness: number) {
     this.#size = { width, height };
-    const [program = '', ...args] = COMMAND;
-    const child = spawn(program, args, { env: { PATH: process.env.PATH } });
+    const child = spawn('nice', ['-n', `${niceness}`, ...COMMAND], { env: { PATH: process.env.PATH } });
     this.#process = child;
     let complaint = '';
     const end = (why: unknown) => this.#ended.abort(new Error(`The video encoder ended: ${why}`));

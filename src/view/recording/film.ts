@@ -5,8 +5,7 @@ import { RfbWatcher } from '../../desktop/rfb/watcher.ts';
 import { Wire } from '../../desktop/wire.ts';
 import { onAbort, pause, within } from '../../lib/abort.ts';
 import type { Gate } from '../../lib/gate.ts';
-import { Encoder } from './encoder.ts';
-import { Picture } from './picture.ts';
+import { type Cues, Shot } from './shot.ts';
 import type { Take } from './take.ts';
 
 const OPEN_MS = 5000 * timeScale;
@@ -22,13 +21,6 @@ export interface Filmed {
   readonly closed: AbortSignal;
   readonly client: { openPort(port: string, signal: AbortSignal): Promise<Duplex> };
   unpaused(signal: AbortSignal): Promise<void>;
-}
-
-export interface Cues {
-  /** Asks for one last picture. */
-  stopping: AbortSignal;
-  /** Ends the filming at once. */
-  cut: AbortSignal;
 }
 
 /** Is in the gate only to wait out a capture: a recording must not hold one up. */
@@ -49,10 +41,11 @@ function restAfter(workMs: number, bytes: number): number {
  * Films over one connection, until the last picture or a failure. It asks for a frame only when it has
  * dealt with the one before, so whatever is slow costs frames and nothing piles up.
  */
-export async function film(guest: Filmed, take: Take, { stopping, cut }: Cues): Promise<void> {
+export async function film(guest: Filmed, take: Take, cues: Cues): Promise<void> {
+  const { stopping, cut } = cues;
   const life = new AbortController();
   const rest = (ms: number) => pause(ms, stopping).catch(() => {});
-  let shot: { picture: Picture; encoder: Encoder } | undefined;
+  let shot: Shot | undefined;
   try {
     onAbort(cut, () => life.abort(cut.reason), life.signal);
     const watcher = await RfbWatcher.connect(new Wire(await openDisplay(guest, cut), life));
@@ -67,14 +60,13 @@ export async function film(guest: Filmed, take: Take, { stopping, cut }: Cues): 
       let bytes = 0;
       if (screen) {
         if (shot?.picture.screen !== screen) {
-          shot?.encoder.close();
-          const picture = new Picture(screen);
-          shot = { picture, encoder: new Encoder(picture) };
+          shot?.close();
+          shot = new Shot(screen, cues);
         }
         const hasChanged = await shot.picture.update();
         // Players stop at the last frame, and Firefox takes that to last as long as the one before it.
         for (let frames = isLast ? 2 : Number(hasChanged); frames > 0; frames--) {
-          const frame = await shot.encoder.encode(shot.picture.planes, cut);
+          const frame = await shot.encode();
           take.add(frame, seenAt);
           bytes = frame.data.length;
         }
@@ -83,7 +75,7 @@ export async function film(guest: Filmed, take: Take, { stopping, cut }: Cues): 
       await rest(restAfter(performance.now() - arrivedAt, bytes));
     }
   } finally {
-    shot?.encoder.close();
+    shot?.close();
     life.abort();
   }
 }

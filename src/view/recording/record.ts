@@ -1,11 +1,12 @@
 import { timeScale } from '../../config/time-scale.ts';
-import { hasCode, messageOf } from '../../contract/errors.ts';
+import { CodedError, hasCode, messageOf } from '../../contract/errors.ts';
 import { orAbort, pause } from '../../lib/abort.ts';
 import { type Filmed, film } from './film.ts';
 import { MAX_VIDEO_BYTES, RecordingFull } from './limits.ts';
 import { listPieces, type Pieces } from './pieces.ts';
 import { Take } from './take.ts';
 
+const LAST_NICE_FRAME_MS = 400 * timeScale;
 const LAST_PICTURE_MS = 1500 * timeScale;
 const LAST_PIECE_MS = 15_000 * timeScale;
 const MIN_RETRY_MS = 250;
@@ -31,6 +32,7 @@ export interface Recording {
 class Recorder {
   readonly #options: RecordingOptions;
   readonly #stopping = new AbortController();
+  readonly #overdue = new AbortController();
   readonly #cut = new AbortController();
   readonly #givenUp = new AbortController();
   readonly #reported = new Set<string>();
@@ -50,7 +52,12 @@ class Recorder {
 
   async #keepFilming(): Promise<void> {
     const { guest } = this.#options;
-    const cues = { stopping: this.#stopping.signal, cut: this.#cut.signal };
+    const cues = {
+      stopping: this.#stopping.signal,
+      overdue: this.#overdue.signal,
+      cut: this.#cut.signal,
+      givenUp: this.#givenUp.signal,
+    };
     for (let retryMs = MIN_RETRY_MS; !guest.closed.aborted; retryMs = Math.min(retryMs * 2, MAX_RETRY_MS)) {
       const [began, isLastTry] = [performance.now(), cues.stopping.aborted];
       try {
@@ -76,8 +83,9 @@ class Recorder {
 
   async #stop(): Promise<void> {
     const endedAt = Date.now();
-    const late = new Error('The end of the recording could not be stored in time');
+    const late = new CodedError('timeout', 'The end of the recording could not be stored in time');
     const timers = [
+      setTimeout(() => this.#overdue.abort(), LAST_NICE_FRAME_MS),
       setTimeout(() => this.#cut.abort(), LAST_PICTURE_MS),
       setTimeout(() => this.#givenUp.abort(late), LAST_PIECE_MS),
     ];
@@ -85,6 +93,9 @@ class Recorder {
     try {
       await orAbort(this.#filming, this.#givenUp.signal);
       if (this.#take) await orAbort(this.#take.finish(endedAt), this.#givenUp.signal);
+      // An empty video never goes without a reason.
+      if (!this.#take?.hasPicture && this.#reported.size === 0)
+        throw new CodedError('timeout', 'The screen gave no picture before the task ended');
     } catch (error) {
       this.#report(error);
     } finally {

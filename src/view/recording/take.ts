@@ -49,12 +49,17 @@ export class Take {
     return this.#waitingBytes > MAX_WAITING_BYTES;
   }
 
+  /** Counts those of earlier takes too. */
+  get hasPicture(): boolean {
+    return this.#last !== undefined;
+  }
+
   /** Throws `RecordingFull` instead of passing a limit. `seenAt` is by `Date.now()`. */
   add(frame: Omit<Frame, 'at'>, seenAt: number): void {
     this.#bytes += frame.data.length + FRAME_OVERHEAD_BYTES;
     this.#isFull ||= this.#bytes > this.#options.maxBytes || this.#count >= MAX_PIECES;
     if (this.#isFull) throw new RecordingFull();
-    const isFirst = this.#last === undefined;
+    const isFirst = !this.hasPicture;
     // The first picture stands for the moment before it too, or players would shift every time by that.
     this.#last = isFirst ? 0 : this.#timeOf(seenAt);
     this.#waiting.push({ ...frame, at: this.#last });
@@ -64,7 +69,7 @@ export class Take {
 
   /** Stores what is waiting, and makes the video last until `endedAt` unless it is full. */
   async finish(endedAt: number): Promise<void> {
-    const isOpen = this.#last !== undefined && !this.#isFull;
+    const isOpen = this.hasPicture && !this.#isFull;
     this.#flush(isOpen ? this.#timeOf(endedAt) + 1 : undefined);
     await this.#storing;
   }
