@@ -13,7 +13,7 @@ const FAST = [
   'docs/references',
   'fleet/{gate,plan}',
   'formats/{results,translation}',
-  'guest/{hostile-cdp,keys,units}',
+  'guest/{exchange,hostile-cdp,keys,units}',
   'history/{history,usage}',
   'layout/*',
   'lifecycle/{change,faults,memory,room,saves,steps}',

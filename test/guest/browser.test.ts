@@ -55,6 +55,11 @@ describe('open', () => {
     ['a call for a proxy password', answer({ status: 407 }), 407],
     ['a redirect loop', `${SITE}/loop`, 302],
     ['a redirect to a file', answer({ status: 301, Location: 'file:///etc/hostname' }), 301],
+    [
+      'a second redirect to a file',
+      answer({ status: 302, Location: answer({ status: 301, Location: 'file:///etc/hostname' }) }),
+      301,
+    ],
     ['a script that goes to an empty error', html('<script>location = "/answer?status=503"</script>'), 503],
   ])("gives the server's status for %s", async (_, url, status) => {
     expect(await open(url)).toMatchObject({ status, url: expect.stringContaining(SITE) });

@@ -2,87 +2,27 @@ import { z } from 'zod';
 import { timeScale } from '../../config/time-scale.ts';
 import { CodedError, hasCode } from '../../contract/errors.ts';
 import { orAbort, retry } from '../../lib/abort.ts';
+import { Exchange } from './exchange.ts';
 import { endsWithin } from './frame.ts';
 import { type Page, PROBE_MS } from './page.ts';
 import { clipped } from './strings.ts';
-import { pageFields } from './tabs.ts';
 
 /** How long a page may take to let go of its tab. */
 const LEAVE_MS = 5000 * timeScale;
 /** An empty page of no site, which therefore gets a process of its own. */
 const DETOUR = 'data:,';
-/** With these, the request that a redirect asked for was never made, and the redirect is the last answer. */
-const UNFOLLOWED = /TOO_MANY_REDIRECTS|ERR_ABORTED|URL_SCHEME/;
-/** With these, the browser threw an answer away before it told of it. */
-const REFUSED = /REDIRECT|RESPONSE_HEADERS|INVALID_RESPONSE|BLOCKED_BY_RESPONSE|AUTH_SCHEME|CONTENT_DECODING/;
-export const SIGN_IN_BOX = 'The site asks for a user name and a password in a box on the screen';
 
 const inFrame = z.object({ frameId: z.string() });
-const started = z.object({ errorText: clipped(200).optional(), isDownload: z.boolean().optional() });
+const started = z.object({
+  errorText: clipped(200).optional(),
+  loaderId: z.string().optional(),
+  isDownload: z.boolean().optional(),
+});
 const historySchema = z.object({
   currentIndex: z.int(),
   entries: z.array(z.object({ id: z.int(), url: z.string() })),
 });
 const processesSchema = z.object({ processInfo: z.array(z.object({ type: z.string(), id: z.int() })) });
-const response = z.object({ url: pageFields.url, status: z.int() });
-const ofRequest = z.object({ requestId: z.string() });
-const requested = ofRequest.extend({
-  type: z.string().optional(),
-  frameId: z.string().optional(),
-  request: z.object({ url: pageFields.url }),
-  redirectResponse: response.optional(),
-});
-
-/** What became of the main frame's latest request. An error page keeps too little of it. */
-class Exchange {
-  #last?: z.output<typeof requested> & { status?: number; rawStatus?: number; error?: string };
-
-  constructor({ session, id }: Page) {
-    session.on('Network.requestWillBeSent', requested, (event) => {
-      if (event.type === 'Document' && event.frameId === id) this.#last = event;
-    });
-    session.on('Network.responseReceived', ofRequest.extend({ response }), (event) => {
-      if (this.#last?.requestId === event.requestId) this.#last.status = event.response.status;
-    });
-    session.on('Network.responseReceivedExtraInfo', ofRequest.extend({ statusCode: z.int() }), (event) => {
-      if (this.#last?.requestId === event.requestId) this.#last.rawStatus = event.statusCode;
-    });
-    session.on('Network.loadingFailed', ofRequest.extend({ errorText: clipped(200) }), (event) => {
-      if (this.#last?.requestId === event.requestId) this.#last.error = event.errorText;
-    });
-    const keepNothing = { maxTotalBufferSize: 1, maxResourceBufferSize: 1, maxPostDataSize: 1 };
-    session.send('Network.enable', keepNothing).catch(() => {});
-  }
-
-  get hasBegun(): boolean {
-    return this.#last !== undefined;
-  }
-
-  /** For a request that left no page of the site's: its server's answer, or else the failure. */
-  outcome(error = this.#last?.error ?? 'no reason given') {
-    const { request, redirectResponse, status, rawStatus } = this.#last ?? {};
-    const answer = (url: string, status: number | null) => ({
-      url,
-      title: '',
-      status,
-      notice: noticeOf(error),
-    });
-    if (request && status) return answer(request.url, status);
-    if (request && error.endsWith('ERR_UNEXPECTED_PROXY_AUTH')) return answer(request.url, 407);
-    if (redirectResponse && UNFOLLOWED.test(error))
-      return answer(redirectResponse.url, redirectResponse.status);
-    if (request && REFUSED.test(error)) return answer(request.url, rawStatus ?? null);
-    throw new CodedError('navigation_failed', `The page did not load: ${error}`);
-  }
-}
-
-function noticeOf(error: string): string {
-  if (error.endsWith('ERR_INVALID_AUTH_CREDENTIALS')) return SIGN_IN_BOX;
-  if (error.endsWith('ERR_ABORTED')) return 'The answer holds no page, so the tab shows what it did before';
-  if (error.endsWith('ERR_HTTP_RESPONSE_CODE_FAILURE'))
-    return 'The server answered with an error and no content';
-  return `The browser cannot show the server's answer: ${error}`;
-}
 
 /**
  * Resolves once the main frame has begun to move and then stopped loading, through any redirects.
@@ -136,10 +76,10 @@ async function navigate(page: Page, signal: AbortSignal, begin: () => Promise<z.
   const endBeforeUnload = () => exchange.hasBegun || page.interrupt(['Runtime.terminateExecution']);
   const watchdog = setTimeout(endBeforeUnload, LEAVE_MS);
   const finish = async () => {
-    const { errorText, isDownload } = await begin();
+    const { errorText, loaderId, isDownload } = await begin();
     if (isDownload && errorText?.endsWith('ERR_ABORTED')) return { download: true };
     // An error page is worth a short wait, so that the next action finds it.
-    if (errorText) return endsWithin(LEAVE_MS, loaded).then(() => exchange.outcome(errorText));
+    if (errorText) return endsWithin(LEAVE_MS, loaded).then(() => exchange.outcome(errorText, loaderId));
     await loaded;
     // A page that redirects as soon as it has loaded takes our script's context with it.
     const passing = (error: unknown) => hasCode(error, 'browser_error');
