@@ -3,7 +3,8 @@ import { writeFile } from 'node:fs/promises';
 import { Duplex } from 'node:stream';
 import { afterAll, afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { profiles } from '../../src/config/profiles.ts';
-import { describeError } from '../../src/contract/errors.ts';
+import { CodedError, describeError } from '../../src/contract/errors.ts';
+import { RfbWatcher } from '../../src/desktop/rfb/watcher.ts';
 import { pack } from '../../src/desktop/wire.ts';
 import { Encoder } from '../../src/view/recording/encoder.ts';
 import { openRecording, RecordingFull, startRecording } from '../../src/view/recording/index.ts';
@@ -149,6 +150,38 @@ test('a video that never got a picture says so', async () => {
     { code: 'timeout', message: 'The screen gave no picture before the task ended' },
   ]);
   expect(await openRecording(pieces)).toBeUndefined();
+});
+
+const ENDS_EARLY = {
+  code: 'timeout',
+  message: 'The screen gave no last picture, so the video may end early',
+};
+
+test('a video whose display does not answer at the end says so, and keeps its pictures', async () => {
+  const recording = await filmed(record);
+  vi.spyOn(RfbWatcher.prototype, 'hurry').mockReturnValue();
+  await recording.stop();
+  expect(errors.map(describeError)).toEqual([ENDS_EARLY]);
+  expect(await keyFrames()).toEqual([SMALL]);
+});
+
+test('a video whose display is lost for good says so, and keeps its pictures', async () => {
+  const openPort = vi.spyOn(guest.client, 'openPort');
+  const recording = await filmed(record);
+  openPort.mockRejectedValue(new CodedError('desktop_lost', 'A fault of the test'));
+  openPort.mock.settledResults[0].value.destroy();
+  await expect.poll(() => openPort).toHaveBeenCalledTimes(2);
+  await recording.stop();
+  expect(errors.map(describeError)).toEqual([ENDS_EARLY]);
+  expect(await keyFrames()).toEqual([SMALL]);
+});
+
+test('a video that ends with its machine has no error of its own', async () => {
+  const recording = await filmed(record);
+  guest.close();
+  await recording.stop();
+  expect(errors).toEqual([]);
+  expect(await keyFrames()).toEqual([SMALL]);
 });
 
 test('a host without the encoder reports that once, and has no video', async () => {

@@ -38,6 +38,7 @@ class Recorder {
   readonly #reported = new Set<string>();
   readonly #filming: Promise<void>;
   #take?: Take;
+  #hasLastPicture = false;
   #stopped?: Promise<void>;
 
   constructor(options: RecordingOptions) {
@@ -62,7 +63,9 @@ class Recorder {
       const [began, isLastTry] = [performance.now(), cues.stopping.aborted];
       try {
         this.#take ??= await orAbort(this.#beginTake(), cues.cut);
-        return await film(guest, this.#take, cues);
+        await film(guest, this.#take, cues);
+        this.#hasLastPicture = true;
+        return;
       } catch (error) {
         if (cues.cut.aborted || guest.closed.aborted) return;
         // Every capture cuts the connection.
@@ -93,14 +96,20 @@ class Recorder {
     try {
       await orAbort(this.#filming, this.#givenUp.signal);
       if (this.#take) await orAbort(this.#take.finish(endedAt), this.#givenUp.signal);
-      // An empty video never goes without a reason.
-      if (!this.#take?.hasPicture && this.#reported.size === 0)
-        throw new CodedError('timeout', 'The screen gave no picture before the task ended');
+      if (this.#reported.size === 0) this.#checkWhole();
     } catch (error) {
       this.#report(error);
     } finally {
       for (const timer of timers) clearTimeout(timer);
     }
+  }
+
+  /** A video that is empty or short never goes without a reason. A machine that stopped had no more to show. */
+  #checkWhole(): void {
+    if (!this.#take?.hasPicture)
+      throw new CodedError('timeout', 'The screen gave no picture before the task ended');
+    if (!this.#hasLastPicture && !this.#options.guest.closed.aborted)
+      throw new CodedError('timeout', 'The screen gave no last picture, so the video may end early');
   }
 
   #report(error: unknown): void {
