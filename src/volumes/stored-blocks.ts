@@ -6,7 +6,7 @@ import { inParallel } from '../store/parallel.ts';
 import { openSealed } from '../store/unseal.ts';
 import { BlockMap, type ChunkAt, UNMAPPED, ZEROED } from '../store/volumes/block-map.ts';
 import { BLOCK_BYTES, blocksOf, stretchesOf } from '../store/volumes/blocks.ts';
-import { liveSegments, objectsOfVolume, readLayers } from '../store/volumes/layers.ts';
+import { liveSegments, objectsOfVolume, readLayers, runsOf } from '../store/volumes/layers.ts';
 import type { Packed } from '../store/volumes/pack-volume.ts';
 import { objectsOfSegment, readChunk, type Segment } from '../store/volumes/segments.ts';
 import { openScratch, type Source, writeBlocks, ZEROS } from './block-files.ts';
@@ -69,8 +69,7 @@ export class StoredBlocks {
   advance({ record, changes, layers }: Packed, isLocal: (block: number) => boolean): void {
     this.record = record;
     this.map.apply(changes, layers);
-    for (let at = 0; at < changes.runs.length; at += 4) {
-      const [first = 0, count = 0] = changes.runs.subarray(at, at + 2);
+    for (const { first, count } of runsOf(changes)) {
       for (let block = first; block < first + count; block++) if (isLocal(block)) this.#isCached[block] = 0;
     }
     if (layers.length === 1) this.damage.map = false;

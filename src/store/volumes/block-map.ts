@@ -1,5 +1,5 @@
 import { BlockSet, CHUNK_BLOCKS } from './blocks.ts';
-import { type Layer, NO_CHUNK } from './layers.ts';
+import { type Layer, NO_CHUNK, runsOf } from './layers.ts';
 import type { Segment } from './segments.ts';
 
 /** The place of a block that no layer names. It is the template's, or zeros if the volume has none. */
@@ -39,9 +39,8 @@ export class RunList {
   }
 }
 
-function eachBlock({ runs }: Layer, visit: (block: number, chunk: number, slot: number) => void): void {
-  for (let at = 0; at < runs.length; at += 4) {
-    const [first = 0, count = 0, chunk = 0, slot = 0] = runs.subarray(at, at + 4);
+function eachBlock(layer: Layer, visit: (block: number, chunk: number, slot: number) => void): void {
+  for (const { first, count, chunk, slot } of runsOf(layer)) {
     for (let step = 0; step < count; step++) visit(first + step, chunk, slot + step);
   }
 }
@@ -75,9 +74,8 @@ export class BlockMap {
 
   /** Every block that is in a chunk, and some that once were. It takes time by the data, not by the volume's size. */
   *storedBlocks(): Generator<number> {
-    for (const { runs } of this.layers) {
-      for (let at = 0; at < runs.length; at += 4) {
-        const [first = 0, count = 0, chunk] = runs.subarray(at, at + 4);
+    for (const layer of this.layers) {
+      for (const { first, count, chunk } of runsOf(layer)) {
         for (let block = first; chunk !== NO_CHUNK && block < first + count; block++) yield block;
       }
     }
@@ -88,9 +86,7 @@ export class BlockMap {
     const firstId = this.#chunks.length;
     for (const chunk of chunksOf(changes)) this.#chunks.push(chunk);
     for (const segment of changes.segments) this.#live.set(segment, 0);
-    const { runs } = changes;
-    for (let at = 0; at < runs.length; at += 4) {
-      const [first = 0, count = 0, chunk = 0, slot = 0] = runs.subarray(at, at + 4);
+    for (const { first, count, chunk, slot } of runsOf(changes)) {
       const place = chunk === NO_CHUNK ? ZEROED : (firstId + chunk) * CHUNK_BLOCKS + slot;
       for (let step = 0; step < count; step++) {
         if (this.places[first + step] !== UNMAPPED) this.#count(this.#live, first + step, -1);
@@ -175,9 +171,7 @@ export class BlockMap {
     for (const layer of this.layers) {
       const wanted = chunksOf(layer).map(({ segment }) => segments.has(segment));
       if (!wanted.includes(true)) continue;
-      const { runs } = layer;
-      for (let at = 0; at < runs.length; at += 4) {
-        const [first = 0, count = 0, chunk = 0] = runs.subarray(at, at + 4);
+      for (const { first, count, chunk } of runsOf(layer)) {
         for (let block = first; wanted[chunk] && block < first + count; block++) {
           if (segments.has(this.chunkOf(block)?.segment as Segment)) found.add(block);
         }

@@ -18,6 +18,13 @@ export interface Layer {
   runs: Uint32Array;
 }
 
+export function* runsOf({ runs }: Layer) {
+  for (let at = 0; at < runs.length; at += 4) {
+    const [first = 0, count = 0, chunk = 0, slot = 0] = runs.subarray(at, at + 4);
+    yield { first, count, chunk, slot };
+  }
+}
+
 export function encodeLayer({ segments, dropped, runs }: Layer): Buffer {
   const header = Buffer.from(JSON.stringify({ segments, dropped }));
   return Buffer.concat([
