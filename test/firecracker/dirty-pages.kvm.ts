@@ -52,7 +52,14 @@ test('the Diffs of a cold boot are the whole memory, without what the guest has 
     await rig.driver.resume(machine.id);
     await reclaim();
     dir = await expectExactCapture();
-    return Number((await execa('grep', ['-acF', marker, join(dir, 'memory')], { reject: false })).stdout);
+    // Without -z, grep would hold each run of zeros in memory as one line.
+    const { stdout, exitCode } = await execa('grep', ['-zaoF', marker, join(dir, 'memory')], {
+      reject: false,
+      env: { LC_ALL: 'C' },
+    });
+    // A grep that failed has found nothing too.
+    expect(exitCode).toBeOneOf([0, 1]);
+    return stdout.split(marker).length - 1;
   }
   // The file had over 400,000 such lines. A few may linger in pipes and on stacks.
   // The guest reports the last few MiB a moment after the balloon has taken the rest.
